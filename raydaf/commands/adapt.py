@@ -86,7 +86,7 @@ def adapt(**options: Any) -> Summary | None:
     with sole_writer(folder):
         chosen.save(out, fitted)
         folder.write(PREDICTIONS_FILE, summary.answers.csv())
-        folder.write(SUMMARY_FILE, as_markdown(sections).encode(errors="replace"))
+        folder.write(SUMMARY_FILE, as_markdown(sections).encode())
     print_sections(sections)
     note(f"Wrote {PREDICTIONS_FILE}, {SUMMARY_FILE} and the model to {out}.")
     require_results(stages)

@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 from raydaf.commands.predict import Answers
 from raydaf.data.domain import UNLABELLED
+from raydaf.data.names import printable
 from raydaf.results.metrics import recalls
 from raydaf.results.tables import BLANK, Cell, Section, Table
 from raydaf.selection.choice import Finalist
@@ -64,7 +65,7 @@ def summary_sections(summary: Summary) -> list[Section]:
         _table(
             "Least sure images",
             ["image", "label", "confidence"],
-            [(row["path"], row["label"], f"{row['confidence']:.2f}") for row in unsure],
+            [(printable(row["path"]), row["label"], f"{row['confidence']:.2f}") for row in unsure],
             keys=2,
         ),
     ]

@@ -10,7 +10,7 @@ from raydaf.data.declaration import Declaration, declared_suites
 from raydaf.data.discovery import declare_folder, find_below, find_root
 from raydaf.data.domain import Domain
 from raydaf.data.feature_files import preprocess
-from raydaf.data.names import classes_of, name_key, outside, report_mismatches, some
+from raydaf.data.names import classes_of, name_key, outside, printable, report_mismatches, some
 from raydaf.data.readers import Location, absolute, read_domains
 from raydaf.data.tasks import Benchmark, match
 from raydaf.errors import InputError
@@ -129,7 +129,7 @@ def _assemble(path: Path, declaration: Declaration, domains: Sequence[Domain]) -
     senses = {name_key(name): sense for name, sense in declaration.synsets.items()}
     spellings = [*named, *(name for domain in domains for name in domain.classes)]
     return Benchmark(
-        declaration.name or (path.name if path.is_dir() else path.stem),
+        declaration.name or printable(path.name if path.is_dir() else path.stem),
         dict(zip(entries, domains, strict=True)),
         suites,
         tuple(name for name in wanted if name in suites) or tuple(suites),

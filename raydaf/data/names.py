@@ -29,6 +29,11 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name_key(name)), name))
 
 
+def printable(name: str) -> str:
+    """File names may hold bytes that are not UTF-8, which no result file could store."""
+    return name if name.isascii() else name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
 def some(names: Iterable[str]) -> str:
     """A list for a message, cut short where it is long."""
     listed = list(names)

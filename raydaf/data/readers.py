@@ -14,7 +14,7 @@ from raydaf.data.feature_files import holds_features, read_features
 from raydaf.data.folders import Listing, list_folder
 from raydaf.data.images import is_image_name
 from raydaf.data.manifests import LIST_SUFFIXES, TABLE_SUFFIXES, list_manifest
-from raydaf.data.names import index_classes, some
+from raydaf.data.names import index_classes, printable, some
 from raydaf.data.verification import Unreadable, digest_images
 from raydaf.errors import InputError
 from raydaf.hashing import DIGEST_LENGTH
@@ -40,7 +40,7 @@ def read_domains(locations: Sequence[Location], *, skip_unreadable: bool = False
     opened = [_open(location) for location in locations]
     digests = [digest_images(found) if isinstance(found, Listing) else [] for found in opened]
     unreadable = [
-        f"\n  {_printable(file)}: {cause}"
+        f"\n  {printable(file)}: {cause}"
         for found, causes in zip(opened, digests, strict=True)
         if isinstance(found, Listing)
         for file, cause in zip(found.files, causes, strict=True)
@@ -64,7 +64,7 @@ def read_domains(locations: Sequence[Location], *, skip_unreadable: bool = False
 
 def name_of(location: Location) -> str:
     path = absolute(location.path)
-    return location.name or _printable(path.name if path.is_dir() else path.stem.removesuffix("_list"))
+    return location.name or printable(path.name if path.is_dir() else path.stem.removesuffix("_list"))
 
 
 def absolute(path: Path) -> Path:
@@ -110,13 +110,8 @@ def _image_domain(name: str, listing: Listing, digests: Sequence[str]) -> Domain
     return Domain(
         name,
         np.array([digests[row] for row in rows], dtype=f"S{DIGEST_LENGTH}"),
-        [_printable(listing.samples[row]) for row in rows],
-        tuple(map(_printable, classes)),
+        [printable(listing.samples[row]) for row in rows],
+        tuple(map(printable, classes)),
         labels,
         paths=[Path(listing.files[row]) for row in rows],
     )
-
-
-def _printable(name: str) -> str:
-    """File names may hold bytes that are not UTF-8, which no result file could store."""
-    return name if name.isascii() else name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")

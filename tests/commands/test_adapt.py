@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import shutil
 
 import numpy as np
@@ -57,6 +58,18 @@ def test_check_measures_and_changes_nothing(trained, pictures, small, flat, tmp_
     )
     right = np.mean([f"/{row['label']} é" in row["path"] for row in plain.answers.rows()])
     assert f"| chosen | {right:.1%} |" in " ".join((tmp_path / "checked/summary.md").read_text().split())
+
+
+def test_a_file_name_that_is_not_utf8_is_shown_escaped_and_stored_as_it_is(trained, cli, pictures, small, tmp_path):
+    (target := tmp_path / "target").mkdir()
+    for number, path in enumerate(sorted(pictures.glob("beta/*/[01].png"))):
+        shutil.copy(path, target / os.fsdecode(b"caf\xe9 %d.png" % number))
+    options = ("--backbone", small["backbone"], "--image-size", 32, "--trials", 1, "--method", "source-only")
+    code, output, _ = cli("adapt", "--source", pictures / "alpha", "--target", target, "--out", "out", *options)
+    assert code == 0
+    assert "xe9" in output
+    assert "xe9 0.png" in (tmp_path / "out/summary.md").read_text()
+    assert b"caf\xe9 0.png" in (tmp_path / "out/predictions.csv").read_bytes()
 
 
 def test_images_that_are_trained_on_cannot_check(pictures, small, flat, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import shutil
 
@@ -32,6 +33,12 @@ def test_wrong_target_folders_change_the_metrics_and_nothing_else(trained, pictu
     raydaf.sweep(moved, **options, out=tmp_path / "true")
     assert trained == []
     assert stored(tmp_path / "true", "accuracy") == stored(tmp_path / "wrong", "accuracy")
+
+
+def test_a_benchmark_folder_whose_name_is_not_utf8_is_stored_escaped(trained, pictures, small, tmp_path):
+    shutil.copytree(pictures, moved := tmp_path / os.fsdecode(b"caf\xe9"))
+    raydaf.sweep(moved, **small, task="alpha:beta", method="tca", trials=1, out=tmp_path / "out")
+    assert stored(tmp_path / "out", "benchmark") == [{"benchmark": "caf\\xe9"}]
 
 
 def test_a_sweep_is_extended_and_a_changed_one_says_why_it_starts_anew(trained, pictures, small, tmp_path, capsys):
