@@ -1,6 +1,7 @@
 """Where work runs: in this process, or on a Ray cluster that is only started once it is needed."""
 
 import os
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -19,6 +20,8 @@ from raydaf.features.hardware import Hardware, local_gpus, local_hardware, threa
 from raydaf.search.job import Workload
 from raydaf.search.schedule import Schedule
 from raydaf.storage import Folder
+
+WORKER_START_SECONDS = 2
 
 type Call = tuple[Callable[..., Any], *tuple[Any, ...]]
 
@@ -55,7 +58,7 @@ class Cluster(InProcess):
     def __init__(self, address: str | None, dashboard: bool = True) -> None:
         wanted = address or os.environ.get("RAY_ADDRESS") or "local"
         self.address = wanted if wanted != "local" else "auto" if connected() else None
-        self._dashboard, self._stack = dashboard, ExitStack()
+        self._dashboard, self._stack, self._seconds_here = dashboard, ExitStack(), 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +94,15 @@ class Cluster(InProcess):
         return self._remote.share(value)
 
     def compute(self, call: Call) -> Any:
-        return self._remote.submit(call, Share())
+        """A worker must first import torch, so a private cluster starts none until the work is worth that."""
+        remote = self._remote
+        # On a machine with GPUs, an optimiser would open one of them here.
+        if self.address or local_gpus() or self._seconds_here > WORKER_START_SECONDS:
+            return remote.submit(call, Share())
+        began = time.monotonic()
+        result = super().compute(tuple(map(remote.resolve, call)))
+        self._seconds_here += time.monotonic() - began
+        return remote.share(result)
 
     def wait(self, values: Sequence[Any]) -> None:
         self._remote.wait(values)
