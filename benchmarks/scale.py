@@ -2,43 +2,23 @@
 
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from unittest.mock import patch
 
-import psutil
 import pyarrow.dataset
 
 from benchmarks.inputs import write_features, write_photos
-from benchmarks.timing import raydaf
+from benchmarks.timing import watch_memory
 from raydaf.features.backbone import DEFAULT_BACKBONE, find_backbone
 
 DOMAINS = "abcdef"
 
 
-def memory_in_use():
-    """Of this process's descendants, with shared pages counted once."""
-    total = 0
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total
-
-
 def measure(title, data, out, *options):
-    began, peak = time.perf_counter(), 0
-    arguments = ("--task=a+b+c+d+e:f", "--trials=1", "--mode=frozen", "--out", out, *options)
-    with ThreadPoolExecutor(1) as thread:
-        sweep = thread.submit(raydaf, "sweep", data, *arguments)
-        while not sweep.done():
-            peak = max(peak, memory_in_use())
-            time.sleep(0.5)
-    skipped = [line for line in sweep.result().stderr.splitlines() if "skipped" in line]
+    began = time.perf_counter()
+    peak = max(watch_memory("sweep", data, "--task=a+b+c+d+e:f", "--trials=1", "--mode=frozen", "--out", out, *options))
     rows = pyarrow.dataset.dataset(out / "trials").to_table(["method", "seconds"]).sort_by("method").to_pylist()
     trials = ", ".join(f"{row['method']} {row['seconds']:.1f} s" for row in rows)
-    return "\n  ".join(
-        [f"{title}: {time.perf_counter() - began:.0f} s, {peak / 1e9:.1f} GB; trials: {trials}", *skipped]
-    )
+    return f"{title}: {time.perf_counter() - began:.0f} s, {peak / 1e9:.1f} GB; trials: {trials}"
 
 
 def compare(folder):

@@ -1,8 +1,12 @@
-"""Clocks, and the lines that the comparisons print."""
+"""Clocks, a memory gauge, and the lines that the comparisons print."""
 
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
 
 
 def seconds(work, *arguments, repeats=1, **options):
@@ -27,6 +31,20 @@ def python(*arguments, prefix=()):
 
 def raydaf(*arguments, prefix=()):
     return python("-m", "raydaf", *arguments, prefix=prefix)
+
+
+def watch_memory(*arguments):
+    """Run raydaf, and yield the bytes that its processes hold twice a second. Shared pages count once."""
+    with ThreadPoolExecutor(1) as thread:
+        command = thread.submit(raydaf, *arguments)
+        while not command.done():
+            total = 0
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    total += process.memory_full_info().pss
+            yield total
+            time.sleep(0.5)
+    command.result()
 
 
 def ratio(work, own, peer, unit="s"):
