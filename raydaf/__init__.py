@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     list = names
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 # Without `list`, which a star import would put in place of the built-in.
 __all__ = ["adapt", "fetch", "load", "predict", "report", "status", "submit", "sweep", "trial"]
 

@@ -15,6 +15,10 @@ def note(message: str) -> None:
     console.print(message, soft_wrap=True)
 
 
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a live bar. A log file gets a line now and then instead."""

@@ -117,7 +117,7 @@ class Jobs:
             yield
         except AuthenticationError as error:
             raise InputError(
-                f"The cluster at {self.address} needs its token. "
+                f"The cluster at {self.address} needs its token, and got none or another. "
                 "Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN_PATH to a file that holds the token."
             ) from error
         except (OSError, RuntimeError) as error:

@@ -14,7 +14,7 @@ from raydaf.commands.adapt_summary import Check, Summary, summary_sections
 from raydaf.commands.feature_source import FeatureSource
 from raydaf.commands.options import AdaptOptions
 from raydaf.commands.plan import Request, candidates_of
-from raydaf.commands.predict import Answers, label_images
+from raydaf.commands.predict import Answers, check_predictions_file, label_images
 from raydaf.commands.recording import Recorder
 from raydaf.commands.refitting import check_saveable, fit_selected, local_hardware_for, local_workload, save_fitted
 from raydaf.commands.searching import describe_plan, require_results, search
@@ -102,6 +102,7 @@ def _read_request(options: AdaptOptions) -> tuple[Request, Domain | None]:
         candidates = [candidate for candidate in candidates if "views" not in candidate.source.load().needs]
     extras = {name: path for name, path in (("labelled", options.labelled), ("check", options.check)) if path}
     locations = [Location(options.target, labelled=False), *map(Location, [*options.source, *extras.values()])]
+    check_predictions_file(options.out.expanduser() / PREDICTIONS_FILE, [location.path for location in locations])
     target, *others = read_domains(locations, skip_unreadable=options.skip_unreadable)
     sources, extra = others[: len(options.source)], dict(zip(extras, others[len(options.source) :], strict=True))
     if features := [domain.name for domain in (target, *others) if domain.paths is None]:

@@ -65,7 +65,7 @@ def summary_sections(summary: Summary) -> list[Section]:
         _table(
             "Least sure images",
             ["image", "label", "confidence"],
-            [(printable(row["path"]), row["label"], f"{row['confidence']:.2f}") for row in unsure],
+            [(printable(row["path"]), row["label"], str(row["confidence"])) for row in unsure],
             keys=2,
         ),
     ]

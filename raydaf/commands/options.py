@@ -160,8 +160,8 @@ class AdaptOptions(SearchOptions):
 
 
 class ReportOptions(Options):
-    format: Literal["table", "csv", "markdown", "latex", "html"] = Field(
-        "table", description="How to write the report."
+    format: Literal["table", "csv", "markdown", "latex", "html"] | None = Field(
+        None, description="How to write the report; by default as the suffix of --out says, or as a table."
     )
     suite: Annotated[list[str], Listed] = Field([], description="Only this suite. Repeatable.")
     task: Annotated[list[str], Listed] = Field([], description="Only this task. Repeatable.")

@@ -1,5 +1,6 @@
 """From a request to its studies, each named by a digest of all that shapes its results."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,7 @@ from raydaf.features.hardware import Hardware
 from raydaf.hashing import digest
 from raydaf.methods.base import GradientMethod, Method
 from raydaf.methods.code import code_digest
+from raydaf.results.store import Row
 from raydaf.search.candidates import Candidate, choose_candidates
 from raydaf.search.space import Params, Space
 from raydaf.selection.names import ORACLE
@@ -62,6 +64,11 @@ class PlannedStudy:
     def seed(self) -> tuple[int, str, str]:
         """All that the study's random streams derive from."""
         return self.case.seed, self.candidate.name, self.case.task.name
+
+    def changes_since(self, stored: Row) -> str:
+        """The parts of its identity in which it differs from a stored study."""
+        before = json.loads(stored["identity"])
+        return ", ".join(name for name in before | self.identity if before.get(name) != self.identity.get(name))
 
     @cached_property
     def kind(self) -> type[Method]:
@@ -186,7 +193,8 @@ class Request:
         """Why the method cannot run here; an empty reason is one that goes without saying."""
         kind, setting, named = candidate.source.load(), case.task.setting, candidate.name in self.options.method
         if setting not in kind.settings and not (setting == "open" and named and self.named_suites):
-            return f"it is for {' and '.join(kind.settings)} sets." if self.options.method else ""
+            hint = "" if self.named_suites else " --suite names such tasks."
+            return f"it is for {' and '.join(kind.settings)} sets.{hint}" if self.options.method else ""
         if not self.has_images and (finetune or set(kind.needs) - {"vectors"}):
             return "it needs images, and these domains are feature files."
         if finetune and not issubclass(kind, GradientMethod):
@@ -205,7 +213,14 @@ class Request:
 
 
 def candidates_of(options: SearchOptions) -> list[Candidate]:
-    return choose_candidates(options.method, options.plugin, options.space, options.settings)
+    candidates = choose_candidates(options.method, options.plugin, options.space, options.settings)
+    for candidate in candidates if options.trials != 1 else ():
+        if not candidate.path.exists():
+            raise InputError(
+                f"{candidate.name} has nothing to search: there is no {candidate.path}. "
+                "Add that file, also to its package if it has one, or give --space or --trials 1."
+            )
+    return candidates
 
 
 def benchmark_request(name: str | Path, options: BenchmarkOptions) -> Request:

@@ -1,5 +1,6 @@
 """raydaf predict: label images with a saved model, without Ray or the training data."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +13,9 @@ from torch import Tensor
 from raydaf.cluster.executors import InProcess
 from raydaf.commands.feature_source import FeatureSource
 from raydaf.commands.options import PredictOptions
+from raydaf.console import note
 from raydaf.data.domain import Domain
-from raydaf.data.readers import read_domain
+from raydaf.data.readers import read_domain, reading
 from raydaf.errors import InputError
 from raydaf.features.backbone import Backbone
 from raydaf.features.hardware import local_hardware
@@ -39,7 +41,7 @@ class Answers:
     def rows(self) -> list[Row]:
         answers = zip(self.domain.paths or (), self.labels.tolist(), self.confidences.tolist(), strict=True)
         return [
-            dict(zip(COLUMNS, (str(path), self.classes[label], round(sure, 4)), strict=True))
+            dict(zip(COLUMNS, (str(path), self.classes[label], _rounded(sure)), strict=True))
             for path, label, sure in sorted(answers)
         ]
 
@@ -56,13 +58,36 @@ def load(folder: str | Path, plugin: Sequence[str | Path] = ()) -> Model:
 def predict(folder: str | Path, path: str | Path, **options: Any) -> list[Row]:
     """Label an image, a folder, a list or a manifest. Return the rows, and print them as CSV or write `out`."""
     parsed = PredictOptions.parse(options)
+    out = parsed.out and parsed.out.expanduser()
+    if out:
+        check_predictions_file(out, [Path(path)])
     model = read_model(Path(folder).expanduser(), parsed.plugin)
     answers = label_images(*model, read_domain(Path(path), labelled=False, skip_unreadable=parsed.skip_unreadable))
-    if parsed.out is None:
+    if out is None:
         sys.stdout.write(answers.csv().decode(errors="replace"))
     else:
-        Folder.open(parsed.out.parent).write(parsed.out.name, answers.csv())
+        Folder.open(out.parent).write(out.name, answers.csv())
+        note(f"Wrote {out}")
     return answers.rows()
+
+
+def check_predictions_file(out: Path, inputs: Sequence[Path]) -> None:
+    """Only earlier predictions may be replaced, and not those that are being read: their labels may be corrected."""
+    if not out.exists():
+        return
+    if not out.is_file():
+        raise InputError(f"The predictions go into a file, which {out} is not.")
+    with reading(out):
+        if any(path.exists() and path.samefile(out) for path in map(Path.expanduser, inputs)):
+            raise InputError(f"{out} is an input, which the predictions would replace. Copy it, or change --out.")
+        with out.open("rb") as file:
+            if file.readline(100).strip() not in (b"", ",".join(COLUMNS).encode()):
+                raise InputError(f"{out} holds something else than predictions. Remove it, or change --out.")
+
+
+def _rounded(confidence: float) -> float:
+    """To four places, or as many more as keep very sure answers in order."""
+    return round(confidence, max(4, 1 - math.floor(math.log10(max(1 - confidence, 1e-14)))))
 
 
 def label_images(description: Description, head: Method, backbone: Backbone, domain: Domain) -> Answers:

@@ -15,7 +15,7 @@ import numpy as np
 from raydaf import __version__
 from raydaf.commands.case import Case
 from raydaf.commands.plan import PlannedStudy, Request, Stage
-from raydaf.console import note
+from raydaf.console import note, plural
 from raydaf.hashing import digest
 from raydaf.results.metrics import measure
 from raydaf.results.schema import CHECKPOINTS_FOLDER, score_column
@@ -48,17 +48,14 @@ class Recorder:
         """Say what changed since the latest stored study of the same kind."""
         stored = sorted(self.store.studies(), key=lambda row: row["requested"])
         known = {row["study"] for row in stored}
-        latest = {tuple(row[name] for name in KIND_COLUMNS): json.loads(row["identity"]) for row in stored}
+        latest = {tuple(row[name] for name in KIND_COLUMNS): row for row in stored}
         causes = Counter[str]()
         for key, study in self.planned.items():
             columns = self._key_columns(study)
             if key not in known and (before := latest.get(tuple(columns[name] for name in KIND_COLUMNS))):
-                changed = [name for name in before | study.identity if before.get(name) != study.identity.get(name)]
-                causes[", ".join(changed)] += 1
+                causes[study.changes_since(before)] += 1
         for cause, count in causes.items():
-            note(
-                f"Starting {count} stud{'y' if count == 1 else 'ies'} anew, and keeping the old rows. Changed: {cause}."
-            )
+            note(f"Starting {plural(count, 'study', 'studies')} anew, and keeping the old rows. Changed: {cause}.")
 
     def register(self) -> None:
         """List the studies, and bring stored metrics up to date with the target's labels."""

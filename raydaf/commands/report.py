@@ -10,6 +10,8 @@ from raydaf.errors import InputError
 from raydaf.results.report import Report, build_report
 from raydaf.storage import Folder
 
+SUFFIX_FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html"}
+
 
 def report(*folders: str | Path, **options: Any) -> Report:
     """Print the report, or write it to `out`, and return it. The options are those of the command."""
@@ -20,8 +22,9 @@ def report(*folders: str | Path, **options: Any) -> Report:
         [*map(Folder.open, folders)], suites=parsed.suite, tasks=parsed.task, metric=parsed.metric, select=parsed.select
     )
     if parsed.out is not None:
-        _write(parsed.out.expanduser(), built.render(parsed.format))
-    elif parsed.format == "table":
+        form = parsed.format or SUFFIX_FORMATS.get(parsed.out.suffix.lower(), "table")
+        _write(parsed.out.expanduser(), built.render(form))
+    elif parsed.format is None or parsed.format == "table":
         built.print(full=True)
     else:
         sys.stdout.write(built.render(parsed.format))

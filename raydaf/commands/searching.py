@@ -10,7 +10,7 @@ from raydaf.cluster.resources import describe_nodes
 from raydaf.commands.plan import Request, Starts
 from raydaf.commands.recording import Recorder, stored_trial
 from raydaf.commands.workloads import build_workloads
-from raydaf.console import note, progress
+from raydaf.console import note, plural, progress
 from raydaf.errors import InputError, RaydafError
 from raydaf.results.lock import sole_writer
 from raydaf.results.store import Store
@@ -49,7 +49,8 @@ def _run_stage(recorder: Recorder, cluster: Cluster, deadline: float | None) -> 
         recorder.register()
         note(f"All {total} {stage.mode} trials are stored already.")
         return
-    note(f"{len(recorder.studies)} {stage.mode} studies: {remaining} of {total} trials to run.")
+    studies = plural(len(recorder.studies), f"{stage.mode} study", f"{stage.mode} studies")
+    note(f"{studies}: {remaining} of {plural(total, 'trial')} to run.")
     workloads = build_workloads(request, stage, open_studies, cluster, recorder.checkpoints)
     recorder.register()
     began = time.monotonic()
@@ -68,9 +69,9 @@ def _run_stage(recorder: Recorder, cluster: Cluster, deadline: float | None) -> 
         schedule = Schedule(recorder.studies, counted(recorder.record), counted(recorder.repeat), deadline)
         cluster.search(schedule, workloads, stage.share, stage.finetune, recorder.store.folder)
     left = sum(study.remaining for study in recorder.studies.values())
-    note(f"Ran {remaining - left} trials in {time.monotonic() - began:.0f} s.")
+    note(f"Ran {plural(remaining - left, 'trial')} in {time.monotonic() - began:.0f} s.")
     if left:
-        note(f"The time budget ended with {left} trials left. The same command goes on from here.")
+        note(f"The time budget ended with {plural(left, 'trial')} left. The same command goes on from here.")
 
 
 def _best_params(recorder: Recorder) -> Starts:
@@ -101,7 +102,8 @@ def stored_starts(request: Request, location: str | None) -> Starts:
 
 
 def describe_plan(request: Request, folder: Folder, starts: Starts) -> str:
-    lines = [f"{request.benchmark.name}: {len(request.tasks)} tasks, on {request.backbone_name}, into {folder.label}"]
+    tasks = plural(len(request.tasks), "task")
+    lines = [f"{request.benchmark.name}: {tasks}, on {request.backbone_name}, into {folder.label}"]
     for suite in dict.fromkeys(task.suite for task in request.tasks):
         names = [task.name for task in request.tasks if task.suite == suite]
         lines.append(f"  {suite} ({len(names)}): {', '.join(names)}")
@@ -120,8 +122,8 @@ def _describe_stage(recorder: Recorder, slots: int) -> Sequence[str]:
     remaining = sum(study.remaining for study in recorder.studies.values())
     counts = Counter(study.candidate.name for study in planned)
     return [
-        f"{stage.mode}: {len(planned)} studies of {request.trials} trials, "
-        f"{len(planned) * request.trials} trials in all, {remaining} to run",
+        f"{stage.mode}: {plural(len(planned), 'study', 'studies')} of {plural(request.trials, 'trial')}, "
+        f"{plural(len(planned) * request.trials, 'trial')} in all, {remaining} to run",
         f"  studies: {', '.join(f'{name} {count}' for name, count in counts.items())}",
         f"  layout: {slots} at once, each with {stage.share}",
     ]

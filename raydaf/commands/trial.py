@@ -36,7 +36,7 @@ def trial(benchmark: str | Path, **options: Any) -> TrialResult:
     """Run one method on one task, with its defaults and --set, or with the parameters of a stored trial."""
     if options.get("mode", "auto") == "auto":
         options["mode"] = "frozen"
-    parsed = TrialOptions.parse(options | {"workers": 1})
+    parsed = TrialOptions.parse(options | {"workers": 1, "trials": 1})
     request = benchmark_request(benchmark, parsed)
     [stage] = request.stages(InProcess())
     studies = request.studies(stage, {})
@@ -47,7 +47,11 @@ def trial(benchmark: str | Path, **options: Any) -> TrialResult:
     [study], number = studies, 0
     params = study.space.defaults
     if parsed.selected or parsed.number is not None:
-        row = _stored_trial(Store(results_folder(request, parsed)), request, study, parsed)
+        store = Store(results_folder(request, parsed))
+        stored = _stored_study(store, request, study, parsed)
+        if parsed.image_size is None and stored["image_size"] not in (None, request.image_size):
+            return trial(benchmark, **options | {"image_size": stored["image_size"]})
+        row = _stored_trial(store, stored, study, parsed.number)
         number, params = (
             row["number"],
             json.loads(row["params"])
@@ -64,16 +68,20 @@ def trial(benchmark: str | Path, **options: Any) -> TrialResult:
     )
 
 
-def _stored_trial(store: Store, request: Request, study: PlannedStudy, options: TrialOptions) -> Row:
+def _stored_study(store: Store, request: Request, study: PlannedStudy, options: TrialOptions) -> Row:
     case = study.case
     wanted = {"suite": case.task.suite, "task": case.task.name, "method": study.candidate.name, "seed": case.seed}
     wanted |= {"backbone": request.backbone_name, "mode": options.mode, "select": options.select}
     stored = [row for row in store.studies() if wanted.items() <= row.items()]
     if not stored:
         raise InputError(f"{store.folder.label} has no study with {', '.join(f'{k} {v}' for k, v in wanted.items())}.")
-    key = max(stored, key=lambda row: (row["study"] == study.key, row["requested"]))["study"]
-    if key != study.key:
-        note("The code, data or options differ from those of the stored study, so the result may differ too.")
-    if (row := stored_trial(store, key, options.number)) is None:
-        raise InputError(f"That study in {store.folder.label} has no such trial.")
+    return max(stored, key=lambda row: (row["study"] == study.key, row["requested"]))
+
+
+def _stored_trial(store: Store, stored: Row, study: PlannedStudy, number: int | None) -> Row:
+    if stored["study"] != study.key:
+        note(f"The result may differ from the stored one. Changed since then: {study.changes_since(stored)}.")
+    if (row := stored_trial(store, stored["study"], number)) is None:
+        count = store.trials([stored["study"]], ["number"]).num_rows
+        raise InputError(f"That study in {store.folder.label} has no such trial; it has {count}, numbered from 0.")
     return row | {"number": row["number"] if row["repeats"] is None else row["repeats"]}

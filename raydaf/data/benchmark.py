@@ -36,7 +36,7 @@ def load_benchmark(name_or_path: str, data: Path | None = None, *, skip_unreadab
         root = data or _declared_root(path, declaration)
     else:
         raise InputError(
-            f"Unknown benchmark '{name_or_path}': it is no folder and no YAML file. "
+            f"Unknown benchmark '{name_or_path}': {path} is no folder and no YAML file. "
             f"The built-in ones are: {', '.join(file.stem for file in builtins.values())}."
         )
     domains = _read_domains(declaration, root, skip_unreadable)

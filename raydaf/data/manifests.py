@@ -203,7 +203,7 @@ def _locate(manifest: Path, samples: Sequence[str], images: Path | None) -> list
                     return _resolve(samples, base, dropped, keep_images_level)
     raise InputError(
         f"The images of {manifest}, such as {samples[0]}, are not in {near}. "
-        "Put the file beside them, or name their folder with --data or with `images` in a benchmark file."
+        "Put the file beside them. In a sweep, --data or `images` in a benchmark file can also name their folder."
     )
 
 

@@ -17,6 +17,8 @@ from raydaf.hashing import derive_seed
 
 __all__ = ["Benchmark", "Metric", "Task", "adaptation_task", "labels_in", "split_task", "target_truth"]
 
+ADAPTATION = "adapt"  # the benchmark and suite of a user's own sources and target
+
 type Metric = Literal["accuracy", "hos", "mean_class_accuracy"]
 # Sources are thinned until the sizes of these (source, class) cells stand in these proportions.
 type Proportions = tuple[tuple[str, str, float], ...]
@@ -124,7 +126,7 @@ def adaptation_task(
         domains[name] = replace(domain, name=name)
     names = list(domains)
     task = Task(
-        "adapt",
+        ADAPTATION,
         tuple(names[: len(sources)]),
         names[len(sources)],
         setting="open" if open_set else "closed",
@@ -134,7 +136,7 @@ def adaptation_task(
     report_mismatches(domains[name] for name in task.sources)
     if labelled and open_set and (strangers := outside(labelled.classes, [*classes_of(sources), UNKNOWN])):
         note(f"No source has these classes of {labelled.name}, so they count as unknown: {some(strangers)}.")
-    return Benchmark("adapt", domains, {task.suite: (task,)}, (task.suite,)), task
+    return Benchmark(ADAPTATION, domains, {task.suite: (task,)}, (task.suite,)), task
 
 
 def split_task(benchmark: Benchmark, task: Task, seed: int) -> Split:

@@ -11,6 +11,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from raydaf.data.domain import UNLABELLED
+from raydaf.data.tasks import ADAPTATION
 from raydaf.results import charts
 from raydaf.results.averages import differences, task_means
 from raydaf.results.charts import Axis, Chart, Confusion, colour, thinned
@@ -157,7 +158,9 @@ class Chapter:
             results = (own[case] for own in self.comparison.methods.values() for case in cases if case in own)
             if trials := [trial for result in results if (trial := result.picks["selected"])]:
                 portraits = [self.pictured.portrait(trial) for trial in trials if trial in self.pictured.trials]
-                yield task, [*map(repeat_command, trials)], portraits
+                # The folders of an adaptation are no benchmark that `raydaf trial` could name.
+                repeatable = [trial for trial in trials if trial.study.row["suite"] != ADAPTATION]
+                yield task, [*map(repeat_command, repeatable)], portraits
 
     def _score_chart(self, task: str, studies: list[Study]) -> Chart | None:
         comparison, points = self.comparison, {}

@@ -64,6 +64,9 @@ class Model(nn.Module):
         return [self.classes[index] for index in self.head.decide(self._logits(images)).tolist()]
 
     def _logits(self, images: Tensor) -> Tensor:
+        if not isinstance(images, Tensor) or images.ndim != 4 or images.shape[1] != 3:
+            given = tuple(images.shape) if isinstance(images, Tensor) else f"a {type(images).__name__}"
+            raise TypeError(f"The model takes a tensor of shape (n, 3, height, width), not {given}.")
         if images.dtype != torch.uint8:
             raise TypeError(f"The model normalises images itself, so it takes uint8, not {images.dtype}.")
         return self.head.forward(
@@ -85,8 +88,9 @@ def answer(head: Method, arrays: Mapping[Kind, NDArray[Any]]) -> tuple[Tensor, T
 
 def confidence(labels: Tensor, probabilities: Tensor, known: int) -> Tensor:
     """The probability of the answer; for unknown, one less that of the likeliest known class."""
-    chosen = probabilities.gather(1, labels.clamp(max=probabilities.shape[1] - 1)[:, None])[:, 0]
-    return torch.where(labels == known, 1 - probabilities[:, :known].amax(1), chosen)
+    # From the other answers' probabilities, since its own soon rounds to 1.
+    others = probabilities.scatter(1, labels.clamp(max=probabilities.shape[1] - 1)[:, None], 0).sum(1)
+    return 1 - torch.where(labels == known, probabilities[:, :known].amax(1), others).double()
 
 
 def check_replaceable(out: Path) -> None:

@@ -9,8 +9,11 @@ import torch
 from PIL import Image
 
 import raydaf
+from raydaf.commands.predict import Answers
+from raydaf.data.readers import read_domain
 from raydaf.errors import InputError
 from raydaf.results.rows import as_csv
+from raydaf.training.model import confidence
 from tests.cluster.harness import Bench
 
 
@@ -72,6 +75,39 @@ def test_a_file_name_that_is_not_utf8_is_shown_escaped_and_stored_as_it_is(train
     assert b"caf\xe9 0.png" in (tmp_path / "out/predictions.csv").read_bytes()
 
 
+def test_predictions_replace_only_earlier_predictions_that_are_no_input(pictures, small, flat, tmp_path):
+    raydaf.trial(pictures, **small, task="alpha:beta", method="tca", save=tmp_path)
+    for _ in range(2):
+        raydaf.predict(tmp_path, flat, out=(earlier := tmp_path / "predictions.csv"))
+    (own := tmp_path / "labels.csv").write_text(f"image,class\n{next(flat.iterdir())},sky\n")
+    before = earlier.read_bytes(), own.read_bytes()
+    refusals = {(own, own): "is an input", (earlier, earlier): "is an input", (flat, own): "something else"}
+    for (path, out), cause in (refusals | {(own, flat): "into a file"}).items():
+        with pytest.raises(InputError, match=cause):
+            raydaf.predict(tmp_path, path, out=out)
+    with pytest.raises(InputError, match="is an input"):
+        raydaf.adapt(**small, source=pictures / "alpha", target=flat, labelled=earlier, out=tmp_path)
+    assert (earlier.read_bytes(), own.read_bytes()) == before
+
+
+def test_very_sure_answers_keep_their_order(pictures):
+    domain, leads = read_domain(pictures / "beta"), torch.linspace(0, 30, 36)
+    labels, probabilities = torch.zeros(36, dtype=torch.int64), torch.stack([leads, 0 * leads], 1).softmax(1)
+    rows = Answers(domain, "ab", labels, confidence(labels, probabilities, known=2)).rows()
+    sure = {row["path"]: row["confidence"] for row in rows}
+    found = np.array([sure[str(path)] for path in domain.paths])
+    assert (np.diff(found) > 0).all()
+    np.testing.assert_allclose(1 - found, (-leads).double().sigmoid(), rtol=0.06)
+
+
+def test_the_module_names_the_shape_that_it_takes(pictures, small, tmp_path):
+    raydaf.trial(pictures, **small, task="alpha:beta", method="tca", save=tmp_path)
+    model, image = raydaf.load(tmp_path), torch.zeros(3, 40, 50, dtype=torch.uint8)
+    for wrong in (image, image.movedim(0, 2)[None], [image], "photo.jpg"):
+        with pytest.raises(TypeError, match=r"\(n, 3, height, width\)"):
+            model.label(wrong)
+
+
 def test_images_that_are_trained_on_cannot_check(pictures, small, flat, tmp_path):
     with pytest.raises(InputError, match="no labelled image that is not also trained on"):
         raydaf.adapt(
@@ -106,6 +142,10 @@ def test_tiny_and_uneven_folders_work(trained, pictures, small, tmp_path):
     summary = raydaf.adapt(**small, **folders, trials=2, out=tmp_path / "out")
     assert (summary.method, len(summary.answers.rows())) == ("source-only", 2)
     assert sorted(summary.sources) == ["one", "two"]
+    raydaf.report(tmp_path / "out", out=tmp_path / "report.HTML")
+    page = (tmp_path / "report.HTML").read_text()
+    assert "<html" in page
+    assert "raydaf trial" not in page
 
 
 def test_a_folder_of_the_users_is_never_replaced_by_a_model(pictures, small, flat, tmp_path):

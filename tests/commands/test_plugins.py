@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import raydaf
+from raydaf.errors import InputError
 from raydaf.methods.registry import find_methods
 
 PAGE = Path(__file__).parents[2] / "docs" / "adding-a-method.md"
@@ -36,6 +37,14 @@ def test_an_edit_reruns_only_the_plugins_studies_with_the_new_code(trained, plug
         ("tca", None),
         ("sharpen", 0.25),
     ]
+
+
+def test_a_plugin_that_lost_its_space_is_not_searched(plugin, pictures, small):
+    plugin.with_suffix(".yaml").unlink()
+    options = small | {"task": "alpha:beta", "plugin": plugin, "method": "sharpen", "set": {"steps": 2}}
+    with pytest.raises(InputError, match=r"nothing to search.*sharpen\.yaml"):
+        raydaf.sweep(pictures, **options)
+    assert raydaf.trial(pictures, **options).params["strength"] == 0.3
 
 
 def test_an_entry_point_adds_a_method(plugin):

@@ -41,6 +41,14 @@ def test_a_benchmark_folder_whose_name_is_not_utf8_is_stored_escaped(trained, pi
     assert stored(tmp_path / "out", "benchmark") == [{"benchmark": "caf\\xe9"}]
 
 
+def test_a_stored_trial_is_repeated_at_its_own_image_size(trained, pictures, small, tmp_path, capsys):
+    options = small | {"task": "alpha:beta", "method": "source-only", "out": tmp_path}
+    raydaf.sweep(pictures, **options, trials=1, set={"steps": 5})
+    repeated = raydaf.trial(pictures, **options | {"image_size": None}, selected=True).fitted.outcome
+    assert stored(tmp_path, "score_entropy") == [{"score_entropy": repeated.scores["entropy"]}]
+    assert "Changed since then: space." in capsys.readouterr().err
+
+
 def test_a_sweep_is_extended_and_a_changed_one_says_why_it_starts_anew(trained, pictures, small, tmp_path, capsys):
     options = small | {"task": "alpha:beta", "method": "tca", "out": tmp_path}
     raydaf.sweep(pictures, **options, trials=2)
