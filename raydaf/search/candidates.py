@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -35,7 +36,7 @@ class Candidate:
         self, setting: Setting, multi_source: bool, finetune: bool, start: Mapping[str, Scalar] | None = None
     ) -> Space:
         """`start` replaces the defaults of searched parameters, as when fine-tuning follows a frozen search."""
-        kind, file, shared = self.source.load(), self.file, read_space(SPACES / "_shared.yaml")
+        kind, file, shared = self.source.load(), self.file, _shared_space()
         sections = (
             (setting == "open" and "open" not in kind.settings, shared.open_set),
             (finetune, shared.finetune),
@@ -59,6 +60,11 @@ class Candidate:
         if finetune and issubclass(kind, GradientMethod):
             configs.append(FineTuning)
         return resolve_space(entries, configs, origin, fixed=("holdout", *kind.prepared_from))
+
+
+@cache
+def _shared_space() -> SpaceFile:
+    return read_space(SPACES / "_shared.yaml")
 
 
 def all_candidates(plugins: Sequence[Path] = (), spaces: Sequence[Path] = ()) -> dict[str, Candidate]:
