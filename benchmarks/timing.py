@@ -48,4 +48,4 @@ def watch_memory(*arguments):
 
 
 def ratio(work, own, peer, unit="s"):
-    return f"{work}: raydaf {own:.3g} {unit}, peer {peer:.3g} {unit}, {peer / own:.2f}x"
+    return f"{work}: raydaf {own:,.2f} {unit}, peer {peer:,.2f} {unit}, {peer / own:.2f}x"
